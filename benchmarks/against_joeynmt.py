@@ -17,9 +17,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from _command_line import train_on_tatoeba
 from _recording import DATA, record
 
-from transformer_edu import Translator, load_corpus
+from transformer_edu import load_corpus
 from transformer_edu.model.special_ids import SPECIAL_TOKENS
 from transformer_edu.text import Corpus, SubwordTokenizer, Tokenizer
 from transformer_edu.translation import corpus_bleu
@@ -76,12 +77,7 @@ def tune(python: Path, corpus: Corpus, minutes: float) -> dict[str, Any]:
 def race(python: Path, corpus: Corpus, minutes: float) -> dict[str, Any]:
     tuning = json.loads((DATA / "joeynmt_tuning.json").read_text(encoding="utf-8"))
     setting = min(tuning["runs"], key=lambda run: run["validation_loss"])["setting"]
-
-    with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder, "ours.safetensors")
-        options = f"train --corpus tatoeba --minutes {minutes / 4} --device cpu".split()
-        subprocess.run([sys.executable, "-m", "transformer_edu", *options, "--out", out], check=True)
-        ours = Translator.load(out)
+    ours, _ = train_on_tatoeba(f"--minutes {minutes / 4} --device cpu")
 
     job = {
         "seconds": 60 * minutes,

@@ -7,11 +7,10 @@ cmn.txt is in https://www.manythings.org/anki/cmn-eng.zip (tatoeba.org's contrib
 
 import argparse
 import json
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
+from _command_line import command
 from _recording import DATA, record
 
 from transformer_edu import Translator
@@ -20,10 +19,6 @@ from transformer_edu.views import plot_trace
 STEPS = 800
 SENTENCES = ["My sister wants to buy a new car tomorrow.", "I don't like this old hat.", "The ferry is late."]
 PICTURE = DATA.parent / "docs" / "images" / "chinese.png"
-
-
-def command(*arguments: object) -> bytes:
-    return subprocess.check_output([sys.executable, "-m", "transformer_edu", *map(str, arguments)])
 
 
 def main(corpus: Path, model: Path) -> None:

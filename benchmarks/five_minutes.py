@@ -4,31 +4,23 @@ python benchmarks/five_minutes.py [SEED ...]     default: 0 1 2
 """
 
 import statistics
-import subprocess
 import sys
-import tempfile
-import time
 from functools import partial
-from pathlib import Path
 from typing import Any
 
+from _command_line import train_on_tatoeba
 from _memory import peak_bytes
 from _recording import record
 
-from transformer_edu import Translator, load_corpus
+from transformer_edu import load_corpus
 from transformer_edu.translation import corpus_bleu
 
 MINUTES = 5
 SHORTER = 1.25, 2.5  # with the first seed, for the plot of BLEU against time
 
 
-def one_run(minutes: float, seed: int, folder: str, test: list) -> dict[str, Any]:
-    out = Path(folder, f"{minutes}-{seed}.safetensors")
-    options = f"train --corpus tatoeba --minutes {minutes} --seed {seed} --device cpu".split()
-    started = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "transformer_edu", *options, "--out", out], check=True)
-    seconds = time.perf_counter() - started
-    translator = Translator.load(out)
+def one_run(minutes: float, seed: int, test: list) -> dict[str, Any]:
+    translator, seconds = train_on_tatoeba(f"--minutes {minutes} --seed {seed} --device cpu")
     return {
         "minutes": minutes,
         "seed": seed,
@@ -41,9 +33,8 @@ def one_run(minutes: float, seed: int, folder: str, test: list) -> dict[str, Any
 
 def main(seeds: list[int]) -> None:
     test = load_corpus("tatoeba").test
-    with tempfile.TemporaryDirectory() as folder:
-        runs = [one_run(MINUTES, seed, folder, test) for seed in seeds]
-        shorter = [one_run(minutes, seeds[0], folder, test) for minutes in SHORTER]
+    runs = [one_run(MINUTES, seed, test) for seed in seeds]
+    shorter = [one_run(minutes, seeds[0], test) for minutes in SHORTER]
     peak = peak_bytes(of_children=True)
     mean = round(statistics.fmean(run["bleu_beam_4"] for run in runs), 1)
     results = {"runs": runs, "mean_bleu_beam_4": mean, "peak_gigabytes": round(peak / 1e9, 2)}

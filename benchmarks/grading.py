@@ -8,13 +8,13 @@ that the checker has to compare with every mistake it knows. One student's first
 
 import csv
 import re
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import nbformat
+from _command_line import command
 from _recording import record
 
 from transformer_edu.course._exercise import find
@@ -52,7 +52,7 @@ def main(chapter_number: str = "03") -> None:
             nbformat.write(notebook, folder / f"student{student:02}.ipynb")
             totals.append(total)
         started = time.monotonic()
-        subprocess.run([sys.executable, "-m", "transformer_edu", "grade", folder, "--out", out], check=True)
+        command("grade", folder, "--out", out)
         seconds = time.monotonic() - started
         if [int(row["total"]) for row in csv.DictReader(out.read_text().splitlines())] != totals:
             sys.exit("The totals are not those that the hand-ins deserve.")
