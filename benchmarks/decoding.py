@@ -101,7 +101,9 @@ def against_single_sentences(translator: Translator, texts: list[str]) -> dict[s
 def main() -> None:
     translator, corpus = Translator.load(), load_corpus("tatoeba")
     with tempfile.TemporaryDirectory() as folder:
+        threads = torch.get_num_threads()
         engines = convert(translator, Path(folder))
+        torch.set_num_threads(threads)  # both share OpenMP's setting, which an engine overwrites with its own
         results = {f"beam_{size}": against_ctranslate2(translator, engines, corpus, size) for size in (1, 4)}
     single = [text for text in dict(corpus.test) if split_sentences(text) == [text]]
     record("decoding", results | {"single_sentences": against_single_sentences(translator, single[::EVERY])})
