@@ -16,6 +16,7 @@ from ..text._sentences import split_sentences
 from ..text.batches import group_by_length
 from ._devices import evaluating, respect_cpu_quota, reuse_freed_memory, side_by_side
 from ._products import fast_products
+from ._streamlined import streamline
 from .checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from .history import History
 from .search import MAX_TOKENS, beam_search, check_beam, greedy_search
@@ -23,6 +24,7 @@ from .tracing import Trace, trace_decode
 
 _MAX_BEAM_SIZE = 100
 _SOURCE_TOKENS_PER_BATCH = 4096  # fewer with a beam wider than 2, to bound the memory
+_FEWEST_ROWS_TO_STREAMLINE = 128  # fewer do not repay the preparation
 _FAR_LONGER = 1.25  # times the length that 99.9% of the training sources stay within
 
 
@@ -106,9 +108,9 @@ class Translator:
             source = self._to_model([sources[index] for index in group])
             with fast_products(source):
                 if beam_size == 1:
-                    outputs = greedy_search(self.model, source, temperature=temperature, seed=seed)
+                    outputs = greedy_search(model, source, temperature=temperature, seed=seed)
                 else:
-                    beams = beam_search(self.model, source, beam_size, length_penalty=length_penalty)
+                    beams = beam_search(model, source, beam_size, length_penalty=length_penalty)
                     outputs = [hypotheses[0].ids for hypotheses in beams]
             return [self.target_tokenizer.decode(ids) for ids in outputs]
 
@@ -116,7 +118,10 @@ class Translator:
         order = sorted(range(len(sources)), key=lengths.__getitem__)
         groups = group_by_length(order, lengths, _SOURCE_TOKENS_PER_BATCH * 2 // max(beam_size, 2), None)
         with evaluating(self.model):
+            many = len(sources) * beam_size >= _FEWEST_ROWS_TO_STREAMLINE
+            model = streamline(self.model) if many else self.model
             if _threads_may_share(self.model):
+                groups.reverse()  # long sentences take the most steps: no thread should begin them last
                 batches = side_by_side(translate_batch, groups)
             else:
                 batches = [translate_batch(group) for group in groups]
