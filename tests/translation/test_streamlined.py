@@ -126,3 +126,15 @@ def test_a_model_under_a_hook_or_autocast_runs_itself(context):
 def test_other_architectures_and_precisions_run_themselves():
     for model in GRUModel(12, 9).eval(), random_model().bfloat16():
         assert streamline(model) is model
+
+
+@pytest.mark.parametrize("workers", [1, 2, 3])
+@pytest.mark.parametrize("beam_size", [1, 4, 100])
+@pytest.mark.parametrize("lengths", [[5], [1000, 2, 2], [1000, *[3, 9, 4] * 700]])
+def test_batches_hold_each_sentence_once_and_bound_their_padding(monkeypatch, lengths, beam_size, workers):
+    monkeypatch.setattr(translator_module, "cpu_workers", lambda: workers)
+    groups = translator_module._groups(lengths, beam_size, streamlined=True)
+    assert sorted(index for group in groups for index in group) == list(range(len(lengths)))
+    for group in groups:
+        padded = len(group) * max(lengths[index] for index in group)
+        assert len(group) == 1 or padded * beam_size <= 8 * translator_module._SOURCE_TOKENS_PER_BATCH

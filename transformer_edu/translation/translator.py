@@ -1,8 +1,9 @@
 """A model with its tokenizers: text in, text out."""
 
+import math
 import warnings
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import accumulate, chain
 from os import PathLike
 from pathlib import Path
 from typing import overload
@@ -14,7 +15,7 @@ from ..model import BOS_ID, PAD_ID, TranslationModel
 from ..text import Tokenizer, pad
 from ..text._sentences import split_sentences
 from ..text.batches import group_by_length
-from ._devices import evaluating, respect_cpu_quota, reuse_freed_memory, side_by_side
+from ._devices import cpu_workers, evaluating, respect_cpu_quota, reuse_freed_memory, side_by_side
 from ._products import fast_products
 from ._streamlined import streamline
 from .checkpoints import Checkpoint, read_checkpoint, write_checkpoint
@@ -24,7 +25,7 @@ from .tracing import Trace, trace_decode
 
 _MAX_BEAM_SIZE = 100
 _SOURCE_TOKENS_PER_BATCH = 4096  # fewer with a beam wider than 2, to bound the memory
-_FEWEST_ROWS_TO_STREAMLINE = 128  # fewer do not repay the preparation
+_FEWEST_ROWS_TO_STREAMLINE = 256  # fewer do not repay the preparation
 _FAR_LONGER = 1.25  # times the length that 99.9% of the training sources stay within
 
 
@@ -114,12 +115,10 @@ class Translator:
                     outputs = [hypotheses[0].ids for hypotheses in beams]
             return [self.target_tokenizer.decode(ids) for ids in outputs]
 
-        lengths = [len(ids) for ids in sources]
-        order = sorted(range(len(sources)), key=lengths.__getitem__)
-        groups = group_by_length(order, lengths, _SOURCE_TOKENS_PER_BATCH * 2 // max(beam_size, 2), None)
         with evaluating(self.model):
             many = len(sources) * beam_size >= _FEWEST_ROWS_TO_STREAMLINE
             model = streamline(self.model) if many else self.model
+            groups = _groups([len(ids) for ids in sources], beam_size, streamlined=model is not self.model)
             if _threads_may_share(self.model):
                 groups.reverse()  # long sentences take the most steps: no thread should begin them last
                 batches = side_by_side(translate_batch, groups)
@@ -179,6 +178,21 @@ class Translator:
     def __repr__(self) -> str:
         parameters = sum(parameter.numel() for parameter in self.model.parameters())
         return f"<Translator with {parameters:,} parameters>"
+
+
+def _groups(lengths: list[int], beam_size: int, *, streamlined: bool) -> list[list[int]]:
+    """The indices of each batch's sentences, from the shortest to the longest."""
+    order = sorted(range(len(lengths)), key=lengths.__getitem__)
+    if not streamlined:
+        return group_by_length(order, lengths, _SOURCE_TOKENS_PER_BATCH * 2 // max(beam_size, 2), None)
+    # Padding costs little here, and every batch ends in slow steps for a few rows. So make few batches, equal
+    # in real tokens, and as many for one thread as for another.
+    tokens, total, workers = _SOURCE_TOKENS_PER_BATCH * 2 // beam_size, sum(lengths), cpu_workers()
+    shares: list[list[int]] = [[] for _ in range(workers * math.ceil(total / (workers * tokens)))]
+    for index, so_far in zip(order, accumulate(sorted(lengths)), strict=True):
+        shares[(so_far - 1) * len(shares) // total].append(index)
+    # Without a limit on padding too, one very long sentence could fill the memory.
+    return [group for share in shares for group in group_by_length(share, lengths, 4 * tokens, None)]
 
 
 def _threads_may_share(model: nn.Module) -> bool:
