@@ -38,6 +38,7 @@ def train_in_turns(corpus: Corpus, recipes: dict[str, Recipe], seconds: float, s
     torch.set_num_threads(1)
     reuse_freed_memory()
     budget = {"minutes": seconds / 60, "steps": None, "epochs": None}
+    budget["bfloat16"] = False  # of the architectures, only the Transformer would get it
     runs = {
         name: SharingRun(corpus, replace(recipe, **budget), seed, torch.device("cpu"), None)
         for name, recipe in recipes.items()

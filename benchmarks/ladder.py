@@ -20,7 +20,7 @@ from transformer_edu.translation._run import Run
 from transformer_edu.translation.loss import accumulate_gradients
 from transformer_edu.translation.metrics import sources_and_references
 
-QUICK = PRESETS["quick"]
+QUICK = replace(PRESETS["quick"], bfloat16=False)  # throughput.py measures that, where the processor has it
 
 
 def as_in_quick(fields: str) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 python benchmarks/throughput.py
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,38 +20,54 @@ STEPS = 15
 SIDE, PRODUCTS = 2048, 5  # the peak is that of `@` on large square matrices
 
 
+def steps(run: Run, threads: int, workers: int) -> None:
+    torch.set_num_threads(threads)
+    run.workers = run.optimizers[0].workers = workers
+    run._batches_done = 0  # the same batches for every rival
+    for _ in range(STEPS):
+        run.step()
+
+
+def products(matrix: torch.Tensor, threads: int) -> None:
+    torch.set_num_threads(threads)
+    for _ in range(PRODUCTS):
+        matrix @ matrix
+
+
 def measure() -> dict[str, Any]:
-    cores, workers, matrix = torch.get_num_threads(), cpu_workers(), torch.randn(SIDE, SIDE)
-    run = Run(load_corpus("tatoeba"), PRESETS["quick"], 0, torch.device("cpu"), None)
-
-    def steps(threads: int, workers: int) -> None:
-        torch.set_num_threads(threads)
-        run.workers, run._batches_done = workers, 0  # the same batches for every rival
-        for _ in range(STEPS):
-            run.step()
-
-    def products() -> None:
-        torch.set_num_threads(cores)
-        for _ in range(PRODUCTS):
-            matrix @ matrix
-
-    rivals = {
-        "one thread": partial(steps, 1, 1),
-        "threads within each operation": partial(steps, cores, 1),
-        "a worker for each core": partial(steps, cores, workers),
+    cores, workers, corpus = torch.get_num_threads(), cpu_workers(), load_corpus("tatoeba")
+    runs = {
+        kind: Run(
+            corpus, replace(PRESETS["quick"], bfloat16=kind == "bfloat16"), 0, torch.device("cpu"), None
+        )
+        for kind in ("float32", "bfloat16")
     }
+    if runs["bfloat16"]._stand_in is None:  # this processor is not built for it
+        del runs["bfloat16"]
+    ways = {
+        "one thread": (1, 1),
+        "threads within each operation": (cores, 1),
+        "a worker for each core": (cores, workers),
+    }
+    rivals = {}
+    for kind, run in runs.items():
+        rivals[kind, "peak"] = partial(products, torch.randn(SIDE, SIDE).to(getattr(torch, kind)), cores)
+        rivals |= {(kind, way): partial(steps, run, *ways[way]) for way in ways}
     with FlopCounterMode(display=False) as counter:
-        steps(1, 1)
-    seconds = median_seconds(rivals | {"peak": products}, rounds=5)
-    peak = PRODUCTS * 2 * SIDE**3 / seconds["peak"] / 1e9
-    tokens = sum(target.numel() for _, target in run.batches[:STEPS])
-    return {"peak_gigaflops": round(peak)} | {
-        name: {
-            "target_tokens_a_second": round(tokens / seconds[name]),
-            "share_of_peak": round(counter.get_total_flops() / seconds[name] / 1e9 / peak, 2),
+        steps(runs["float32"], 1, 1)
+    seconds = median_seconds(rivals, rounds=5)
+    tokens = sum(target.numel() for _, target in runs["float32"].batches[:STEPS])
+    results = {}
+    for kind in runs:
+        peak = PRODUCTS * 2 * SIDE**3 / seconds[kind, "peak"]
+        results[kind] = {"peak_gigaflops": round(peak / 1e9)} | {
+            way: {
+                "target_tokens_a_second": round(tokens / seconds[kind, way]),
+                "share_of_peak": round(counter.get_total_flops() / seconds[kind, way] / peak, 2),
+            }
+            for way in ways
         }
-        for name in rivals
-    }
+    return results
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 import pytest
 
+from transformer_edu.text._lone_words import lone_words
 from transformer_edu.text._sentences import split_sentences
 from transformer_edu.text._variation import vary
 
@@ -43,3 +44,13 @@ def test_casual_typing_changes_the_source_alone():
     assert set(vary([("I see.", "Je vois.")] * 200, 0.5, 0, seed=0)) == {
         (source, "Je vois.") for source in ("I see.", "I see", "i see.", "i see")
     }
+
+
+def test_lone_words_are_paired_by_the_company_that_they_keep():
+    nouns = {"cat": "chat", "dog": "chien", "wolf": "loup", "fox": "renard"}
+    verbs = {"sleeps": "dort", "eats": "mange", "runs": "court", "falls": "tombe"}
+    pairs = [(f"A {noun} {verb}.", f"Un {nouns[noun]} {verbs[verb]}.") for noun in nouns for verb in verbs]
+    pairs += [("A snail waits.", "Un escargot attend."), ("Goodbye!", "Au revoir !")]
+    expected = nouns | verbs | {"goodbye": "au revoir"}  # one meeting is too few for the snail
+    capitalised = {source.capitalize(): target.capitalize() for source, target in expected.items()}
+    assert dict(lone_words(pairs)) == expected | capitalised

@@ -16,7 +16,7 @@ from transformer_edu.model import (
     record_attention,
 )
 from transformer_edu.text import pad
-from transformer_edu.translation import _streamlined, beam_search, greedy_search
+from transformer_edu.translation import _streamlined, _untouched, beam_search, greedy_search
 from transformer_edu.translation import translator as translator_module
 from transformer_edu.translation._streamlined import _Streamlined, streamline
 
@@ -79,7 +79,7 @@ def test_a_long_list_is_streamlined_and_translated_the_same(monkeypatch, beam_si
 def test_streamlining_draws_no_random_numbers():
     model = random_model()
     before = torch.get_rng_state()
-    _streamlined._usual_outline.cache_clear()
+    _untouched._usual_outline.cache_clear()
     assert streamline(model) is not model
     assert torch.equal(torch.get_rng_state(), before)
 

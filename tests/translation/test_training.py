@@ -155,14 +155,15 @@ def test_accumulated_gradients_equal_those_of_the_whole_batch(monkeypatch, token
 
 
 @pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="this torch has no Muon to compare with")
-def test_muon_with_torchs_polynomial_equals_torchs_up_to_its_bfloat16(monkeypatch):
+@pytest.mark.parametrize("options", [{}, {"bfloat16": True, "workers": 2}])
+def test_muon_with_torchs_polynomial_equals_torchs_up_to_its_bfloat16(monkeypatch, options):
     monkeypatch.setattr(optimizer, "_POLYNOMIALS", [(3.4445, -4.7750, 2.0315)] * 5)
     monkeypatch.setattr(optimizer, "_MARGIN", 1)
     torch.manual_seed(0)
     ours = [torch.randn(shape) for shape in [(6, 20), (20, 6), (6, 20)]]
     theirs = [matrix.clone() for matrix in ours]
     oracle = torch.optim.Muon(theirs, 0.1, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")
-    muon = optimizer.Muon(ours, 0.1)
+    muon = optimizer.Muon(ours, 0.1, **options)
     for _ in range(3):
         for mine, other in zip(ours, theirs, strict=True):
             mine.grad = torch.randn_like(mine)

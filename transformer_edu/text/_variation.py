@@ -51,7 +51,9 @@ def _casual(source: str, rng: random.Random) -> str:
 def _swap_names(pair: Pair, names: set[str], words: list[str], rng: random.Random) -> Pair:
     for name in dict.fromkeys(_CAPITALISED.findall(pair[0])):
         if name in names:
-            pair = _replace_on_both_sides(pair, name, name, _made_up_name(words, rng))
+            # Few sentences have a number, so now and then one takes a name's place.
+            new = _made_up_number(rng) if rng.random() < 0.08 else _made_up_name(words, rng)
+            pair = _replace_on_both_sides(pair, name, name, new)
     source, target = pair
     for english, french in _PRONOUNS.items():
         if source.startswith(english) and target.startswith(french) and rng.random() < 0.5:
@@ -62,11 +64,15 @@ def _swap_names(pair: Pair, names: set[str], words: list[str], rng: random.Rando
 
 def _swap_numbers(pair: Pair, rng: random.Random) -> Pair:
     for number in dict.fromkeys(_DIGITS.findall(pair[0]) + _NUMBER_WORD.findall(pair[0])):
-        digits = str(rng.randrange(2, 10 ** rng.choice([1, 2, 2, 3, 3, 4, 4, 4, 5, 6, 7])))
-        if rng.random() < 0.1:
-            digits += rng.choice(["0", "00", "000", f".{rng.randrange(100)}"])
-        pair = _replace_on_both_sides(pair, number, _NUMBER_WORDS.get(number, number), digits)
+        pair = _replace_on_both_sides(pair, number, _NUMBER_WORDS.get(number, number), _made_up_number(rng))
     return pair
+
+
+def _made_up_number(rng: random.Random) -> str:
+    digits = str(rng.randrange(2, 10 ** rng.choice([1, 2, 2, 3, 3, 4, 4, 4, 5, 6, 7])))
+    if rng.random() < 0.1:
+        digits += rng.choice(["0", "00", "000", f".{rng.randrange(100)}"])
+    return digits
 
 
 def _replace_on_both_sides(pair: Pair, in_source: str, in_target: str, new: str) -> Pair:

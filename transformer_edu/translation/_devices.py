@@ -49,8 +49,14 @@ def reuse_freed_memory() -> None:
 
 
 def cpu_workers() -> int:
-    """How many items `side_by_side` works on at once."""
+    """How many items are worked on at once."""
     return min(torch.get_num_threads(), _MAX_WORKERS)
+
+
+def use_threads(count: int) -> None:
+    """How many cores the operations of a new thread may use."""
+    torch.get_num_threads()  # a thread's first call applies the process's setting: get that over with
+    torch.set_num_threads(count)
 
 
 def side_by_side(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
@@ -62,13 +68,8 @@ def side_by_side(function: Callable[[_Item], _Result], items: Sequence[_Item]) -
     workers = min(cpu_workers(), len(items))
     if workers <= 1:
         return [function(item) for item in items]
-
-    def take_a_share() -> None:
-        torch.get_num_threads()  # a thread's first call applies the process's setting: get that over with
-        torch.set_num_threads(threads // workers)
-
     try:
-        with ThreadPoolExecutor(workers, initializer=take_a_share) as pool:
+        with ThreadPoolExecutor(workers, initializer=use_threads, initargs=(threads // workers,)) as pool:
             return list(pool.map(function, items))  # an error or Ctrl-C cancels the items not yet begun
     finally:
         torch.set_num_threads(threads)

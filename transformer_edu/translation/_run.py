@@ -8,12 +8,15 @@ from torch import Tensor, nn
 
 from ..model import PAD_ID
 from ..text import Corpus, make_batches
+from ..text._lone_words import lone_words
 from ..text._variation import vary
 from ..text.batches import truncate
 from ..text.corpus import Pair
 from ._devices import cpu_workers, evaluating
 from ._shortlist import draw_shortlist
+from ._stand_in import stand_in_for
 from ._start import fresh_start
+from ._workers import as_one_of
 from .checkpoints import Checkpoint, write_checkpoint
 from .loss import accumulate_gradients, mean_loss
 from .optimizer import make_optimizers
@@ -31,19 +34,22 @@ class Run:
     ) -> None:
         torch.manual_seed(seed)
         self.corpus, self.recipe, self.device = corpus, recipe, device
+        self._pairs = corpus.train + lone_words(corpus.train) if recipe.lone_words else corpus.train
         start = saved or fresh_start(corpus, recipe, seed)
         self.model, self.history = start.model.to(device).train(), start.history
         self.translator = Translator(
             self.model, start.source_tokenizer, start.target_tokenizer, history=self.history
         )
-        self.optimizers = make_optimizers(self.model, recipe)
+        self._stand_in = stand_in_for(self.model) if recipe.bfloat16 else None
+        self.workers = cpu_workers() if device.type == "cpu" and (self._stand_in or not recipe.dropout) else 1
+        self.optimizers = make_optimizers(self.model, recipe, self._stand_in is not None, self.workers)
         self._peak_rates = [optimizer.defaults["lr"] for optimizer in self.optimizers]
+        self._examples = self._encode(self._pairs)
         self._valid_batches = make_batches(self._encode(corpus.valid), max_tokens=2000)
         self._epoch, self._batches_done = 0, 0
         if saved:
             self._restore(saved.resume_state)
         self._begin_epoch()
-        self.workers = cpu_workers() if device.type == "cpu" and not recipe.dropout else 1
 
     @property
     def share_done(self) -> float:
@@ -59,11 +65,19 @@ class Run:
         if self._batches_done == len(self.batches):
             self._epoch, self._batches_done = self._epoch + 1, 0
             self._begin_epoch()
-        source, target = self.batches[self._batches_done]
+        with as_one_of(self.workers):
+            loss = self._learn_from(*self.batches[self._batches_done])
+        self._batches_done += 1
+        self.history.train_losses.append(round(loss, 4))
+        self.history.epochs = self._epoch + self._batches_done / len(self.batches)
+
+    def _learn_from(self, source: Tensor, target: Tensor) -> float:
         extra = self.recipe.shortlist
         shortlist = draw_shortlist(target, self._frequencies, extra) if extra else None
         self.model.zero_grad()
-        loss = accumulate_gradients(self.model, source, target, shortlist, self.workers)
+        if self._stand_in:
+            self._stand_in.prepare_step()
+        loss = accumulate_gradients(self.model, source, target, shortlist, self.workers, self._stand_in)
         norm = nn.utils.clip_grad_norm_(self.model.parameters(), self.recipe.max_gradient_norm or math.inf)
         if not math.isfinite(loss + float(norm)):
             raise FloatingPointError(
@@ -75,9 +89,7 @@ class Run:
         for optimizer, peak_rate in zip(self.optimizers, self._peak_rates, strict=True):
             optimizer.param_groups[0]["lr"] = peak_rate * factor
             optimizer.step()
-        self._batches_done += 1
-        self.history.train_losses.append(round(loss, 4))
-        self.history.epochs = self._epoch + self._batches_done / len(self.batches)
+        return loss
 
     def validate(self) -> None:
         with evaluating(self.model):
@@ -116,7 +128,11 @@ class Run:
     def _batches_of_epoch(self) -> list[Batch]:
         """They depend on the seed and the epoch alone, so a resumed run meets the same ones."""
         recipe, seed = self.recipe, self.history.seed * 100_003 + self._epoch
-        examples = self._encode(vary(self.corpus.train, recipe.casual_share, recipe.copy_share, seed))
+        varied = vary(self._pairs, recipe.casual_share, recipe.copy_share, seed)
+        examples = [
+            example if pair == original else self._encode([pair])[0]
+            for pair, original, example in zip(varied, self._pairs, self._examples, strict=True)
+        ]
         if not self.history.long_source:
             self.history.long_source = sorted(len(source) for source, _ in examples)[
                 len(examples) * 999 // 1000

@@ -21,11 +21,12 @@ class Shortlist(NamedTuple):
 
     def summed_losses(self, out: nn.Linear, states: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """For states (rows, E) and labels (rows,): the loss to learn from, and the full one, estimated."""
-        ids, log_chances = self.ids.to(labels.device), self.log_chances.to(states)
+        ids, log_chances = self.ids.to(labels.device), self.log_chances.to(labels.device)
         # A token that is listed one time in ten counts for ten. The labels too, or rare ones would gain.
-        logits = linear(states, out.weight.index_select(0, ids), out.bias.index_select(0, ids) - log_chances)
+        bias = (out.bias.index_select(0, ids) - log_chances).to(states)
+        logits = linear(states, out.weight.index_select(0, ids), bias)
         places, real = torch.searchsorted(ids, labels), labels != PAD_ID
-        losses = cross_entropy(logits, places, reduction="none") * real
+        losses = cross_entropy(logits, places, reduction="none").to(log_chances) * real
         # The odds against the label, without its own raise.
         log_odds = losses.detach() + torch.log(-torch.expm1(-losses.detach())) - log_chances[places]
         return losses.sum(), softplus(log_odds).sum()
@@ -33,9 +34,12 @@ class Shortlist(NamedTuple):
 
 def draw_shortlist(target: Tensor, frequencies: Tensor, extra: int) -> Shortlist:
     """Every token of `target`, and about `extra` at random. `frequencies` (V,) sum to 1."""
-    share = min(1.0, extra / len(frequencies))
-    listed = torch.rand(len(frequencies)) < share
-    listed[target] = True
-    ids = listed.nonzero()[:, 0]
+    V, order = len(frequencies), torch.rand(len(frequencies))
+    order[target] = -1
+    in_batch = int((order < 0).sum())
+    unit = max(1, extra // 4)  # few sizes: in bfloat16, torch compiles a product for each shape that it meets
+    size = min(V, round((in_batch + extra) / unit) * unit)
+    ids = order.topk(size, largest=False).indices.sort().values
+    share = (size - in_batch) / (V - in_batch) if size < V else 1.0
     absent_from_batch = torch.exp(-frequencies[ids] * (target != PAD_ID).sum())
     return Shortlist(ids, torch.log1p(-(1 - share) * absent_from_batch))

@@ -6,14 +6,14 @@ numbered slot, and a row of the batch holds only the numbers of the slots that i
 """
 
 import math
-from functools import cache
 from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..model import BOS_ID, EOS_ID, PAD_ID, UNK_ID, Seq2SeqModel, TranslationModel
+from ..model import BOS_ID, EOS_ID, PAD_ID, UNK_ID, TranslationModel
+from ._untouched import is_untouched
 
 _ENCODER_TOKENS = 512  # at a time, so that what one operation writes is still in the cache for the next
 
@@ -24,39 +24,12 @@ def streamline(model: TranslationModel) -> TranslationModel:
 
     The stand-in copies some weights, so make one for each job. The model must be in evaluation mode.
     """
-    if not _is_untouched(model):
+    if not is_untouched(model):
         return model
     stand_in = cast(TranslationModel, _Streamlined(model))
     # A patched function or an edited source file shows in no module, only in the results.
     alike = torch.allclose(_probe(stand_in), _probe(model), rtol=1e-4, atol=1e-4)
     return stand_in if alike else model
-
-
-def _is_untouched(model: Any) -> bool:
-    if type(model) is not Seq2SeqModel or torch.is_autocast_enabled("cpu"):
-        return False
-    layers = model.arguments["num_encoder_layers"], model.arguments["num_decoder_layers"]
-    return (
-        _outline(model) == _usual_outline(*layers)
-        and all(each.is_cpu and each.dtype == torch.float32 for each in model.parameters())
-        and not any(module._forward_hooks or module._forward_pre_hooks for module in model.modules())
-        and not (nn.modules.module._global_forward_hooks or nn.modules.module._global_forward_pre_hooks)
-    )
-
-
-def _outline(model: nn.Module) -> list[object]:
-    """The class of each module, the methods replaced on it, and the parameters' names. No sizes."""
-    modules = [
-        (path, type(module), [name for name, value in vars(module).items() if callable(value)])
-        for path, module in model.named_modules()
-    ]
-    return [*modules, *(name for name, _ in model.named_parameters(remove_duplicate=False))]
-
-
-@cache
-def _usual_outline(encoder_layers: int, decoder_layers: int) -> list[object]:
-    with torch.random.fork_rng(devices=[]):  # translating must not move the caller's random numbers on
-        return _outline(Seq2SeqModel(1, 1, 1, 1, encoder_layers, decoder_layers, 1))
 
 
 def _probe(model: Any) -> Tensor:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -9,8 +10,9 @@ from torch.nn.functional import cross_entropy
 
 from ..model import PAD_ID, TranslationModel
 from ..text import shift_right
-from ._devices import side_by_side
 from ._shortlist import Shortlist
+from ._stand_in import StandIn
+from ._workers import share_out
 
 # A larger batch goes through the model in several passes, whose gradients add up.
 _TOKENS_PER_PASS = 4096
@@ -30,12 +32,15 @@ def accumulate_gradients(
     target: Tensor,
     shortlist: Shortlist | None = None,
     workers: int = 1,
+    stand_in: StandIn | None = None,
 ) -> float:
     """Add the gradient of the batch's loss per token to the parameters, and return that loss.
 
     Each of the `workers` takes some of the sentences. With dropout use one: they would race for the random
-    numbers, and no run could be repeated.
+    numbers, and no run could be repeated. A `stand_in` computes in the model's place, and has no such race.
     """
+    receivers = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    model = cast(TranslationModel, stand_in or model)
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     tokens = int((target != PAD_ID).sum())
 
@@ -52,12 +57,13 @@ def accumulate_gradients(
     size = min(most_rows, math.ceil(len(source) / workers))
     parts = [slice(start, start + size) for start in range(0, len(source), size)]
     total = 0.0
-    for loss, gradients in side_by_side(one_pass, parts) if workers > 1 else map(one_pass, parts):
+    for loss, gradients in share_out(one_pass, parts, workers):
         total += loss
-        for parameter, gradient in zip(parameters, gradients, strict=True):
+        for parameter, gradient in zip(receivers, gradients, strict=True):
             if parameter.grad is None:
-                parameter.grad = torch.zeros_like(parameter)
-            parameter.grad += gradient
+                parameter.grad = gradient.to(parameter, copy=True)
+            else:
+                parameter.grad += gradient
     return total
 
 

@@ -1,12 +1,14 @@
 """Muon for the layers' matrices, AdamW for the rest."""
 
-from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
+from itertools import groupby
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from ._workers import share_out
 from .recipes import Recipe
 
 # Each round maps a singular value s to as + bs³ + cs⁵. These are the first three of the "Polar Express"
@@ -15,7 +17,9 @@ _POLYNOMIALS = (8.2872, -23.5959, 17.3004), (4.1071, -2.9478, 0.5448), (3.9487, 
 _MARGIN = 1.02  # they run away just above 1
 
 
-def make_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
+def make_optimizers(
+    model: nn.Module, recipe: Recipe, bfloat16: bool = False, workers: int = 1
+) -> list[torch.optim.Optimizer]:
     rate = recipe.learning_rate
     if recipe.optimizer == "adam":
         return [torch.optim.Adam(model.parameters(), rate, betas=(0.9, 0.98), eps=1e-9)]
@@ -26,34 +30,43 @@ def make_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimi
         is_table = "embedding" in name or name.startswith("out.")
         (matrices if parameter.dim() == 2 and not is_table else others).append(parameter)
     adam = torch.optim.AdamW(others, 2 * rate, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
-    return [Muon(matrices, rate), adam]
+    return [Muon(matrices, rate, weight_decay=recipe.weight_decay, bfloat16=bfloat16, workers=workers), adam]
 
 
 class Muon(torch.optim.Optimizer):
     """Momentum whose update is made nearly orthogonal, so that weak directions move as far as strong ones.
 
-    `torch.optim.Muon` does the same in bfloat16, which many laptop processors only emulate, very slowly.
+    `torch.optim.Muon` does the same, always in bfloat16, which many processors only emulate, very slowly.
     """
 
     def __init__(
-        self, matrices: Iterable[Tensor], lr: float, momentum: float = 0.95, weight_decay: float = 0.05
+        self,
+        matrices: Iterable[Tensor],
+        lr: float,
+        momentum: float = 0.95,
+        weight_decay: float = 0.05,
+        bfloat16: bool = False,
+        workers: int = 1,
     ) -> None:
+        self._bfloat16, self.workers = bfloat16, workers
         super().__init__(matrices, {"lr": lr, "momentum": momentum, "weight_decay": weight_decay})
 
-    @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            by_shape = defaultdict(list)  # matrices of one shape share their products
-            for matrix in group["params"]:
-                by_shape[matrix.shape].append(matrix)
-            for shape, matrices in by_shape.items():
-                directions = torch.stack([self._nesterov(matrix, group["momentum"]) for matrix in matrices])
-                # At this scale an update is about as large as AdamW's, so that their rates compare.
-                scale = 0.2 * max(shape) ** 0.5
-                for matrix, update in zip(matrices, _orthogonalize(directions), strict=True):
-                    matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(
-                        update, alpha=group["lr"] * scale
-                    )
+            matrices = sorted(group["params"], key=lambda matrix: matrix.shape)
+            shares = [matrices[worker :: self.workers] for worker in range(self.workers)]
+            list(share_out(partial(self._update, group), shares, self.workers))
+
+    @torch.no_grad()
+    def _update(self, group: dict[str, Any], share: list[Tensor]) -> None:
+        for shape, alike in groupby(share, key=lambda matrix: matrix.shape):
+            matrices = list(alike)  # matrices of one shape share their products
+            directions = torch.stack([self._nesterov(matrix, group["momentum"]) for matrix in matrices])
+            updates = _orthogonalize(directions.bfloat16() if self._bfloat16 else directions)
+            # At this scale an update is about as large as AdamW's, so that their rates compare.
+            scale = 0.2 * max(shape) ** 0.5
+            for matrix, update in zip(matrices, updates.to(directions), strict=True):
+                matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"] * scale)
 
     def _nesterov(self, matrix: Tensor, momentum: float) -> Tensor:
         assert matrix.grad is not None

@@ -30,16 +30,19 @@ class Recipe:
     max_length: int = 128  # tokens in a training sentence; the rest is cut off
     casual_share: float = 0.1  # of sources, retyped in lower case or with no final mark
     copy_share: float = 0.0  # of pairs with a name or a number, given another on both sides
+    lone_words: bool = False  # also train on single words, paired by how often they occur together
 
     batch_tokens: int | None = 1500
     batch_sentences: int | None = None
     optimizer: Literal["muon", "adam"] = "muon"
     learning_rate: float = 3e-3
+    weight_decay: float = 0.05  # of Muon's matrices
     warmup_steps: int = 60
     decay_share: float = 0.7  # the last part of the run, over which the rate falls to zero
     max_gradient_norm: float | None = 1.0
     start_branches_at_zero: bool = True  # each sublayer at first adds nothing to its residual
     shortlist: int | None = 500  # a step scores its batch's tokens and about this many more; None is all
+    bfloat16: bool = True  # a Transformer computes in it if the CPU is built for it; weights stay float32
 
     # The budget: exactly one of the three.
     minutes: float | None = 5
@@ -75,13 +78,15 @@ PRESETS = {
         d_model=192,
         num_encoder_layers=3,
         dim_feedforward=576,
-        casual_share=0.15,
-        copy_share=0.6,
-        batch_tokens=2500,
-        learning_rate=2e-3,
-        shortlist=None,
+        dropout=0.1,
+        copy_share=0.5,
+        lone_words=True,
+        batch_tokens=4000,
+        learning_rate=2.5e-3,
+        weight_decay=0.1,
+        shortlist=1000,
         minutes=None,
-        steps=3600,
+        steps=10_000,
         save_as_float16=True,
     ),
     "classic": Recipe(
@@ -103,6 +108,7 @@ PRESETS = {
         max_gradient_norm=None,
         start_branches_at_zero=False,
         shortlist=None,
+        bfloat16=False,
         minutes=None,
         epochs=50,
     ),
@@ -111,7 +117,7 @@ PRESETS = {
 
 def stored_recipe(fields: dict[str, Any]) -> Recipe:
     """The recipe in a checkpoint. A field that it lacks gets the value that leaves its run as it was."""
-    return replace(Recipe(shortlist=None), **fields)
+    return replace(Recipe(shortlist=None, bfloat16=False), **fields)
 
 
 def preset_for(name: str, arch: str) -> Recipe:
