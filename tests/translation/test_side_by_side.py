@@ -52,7 +52,9 @@ def test_recorded_attention_is_that_of_the_last_batch(translator):
 
 
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
-def test_ctrl_c_drops_the_batches_not_yet_begun(translator, monkeypatch):
+def test_ctrl_c_drops_the_batches_not_yet_begun(translator, monkeypatch, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     begun = []
 
     def search(model, source, **options):
