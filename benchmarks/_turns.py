@@ -4,7 +4,7 @@ import math
 import time
 from dataclasses import replace
 from functools import cache
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 
@@ -18,6 +18,9 @@ SECONDS_IN_A_TURN = 3
 # Runs with one seed learn the same tokenizers, which is outside their budget: so that is done once.
 SubwordTokenizer.train = cache(SubwordTokenizer.train)
 WordTokenizer.train = cache(WordTokenizer.train)
+
+# Of the architectures, only the Transformer would get these, and not every processor has bfloat16.
+LEFT_OUT: dict[str, Any] = {"bfloat16": False, "embedding_decay": 0.0}
 
 
 class SharingRun(Run):
@@ -38,9 +41,8 @@ def train_in_turns(corpus: Corpus, recipes: dict[str, Recipe], seconds: float, s
     torch.set_num_threads(1)
     reuse_freed_memory()
     budget = {"minutes": seconds / 60, "steps": None, "epochs": None}
-    budget["bfloat16"] = False  # of the architectures, only the Transformer would get it
     runs = {
-        name: SharingRun(corpus, replace(recipe, **budget), seed, torch.device("cpu"), None)
+        name: SharingRun(corpus, replace(recipe, **budget, **LEFT_OUT), seed, torch.device("cpu"), None)
         for name, recipe in recipes.items()
     }
     for turn in range(1, math.ceil(seconds / SECONDS_IN_A_TURN) + 1):

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from _recording import record
-from _turns import SharingRun, train_in_turns
+from _turns import LEFT_OUT, SharingRun, train_in_turns
 from sacrebleu import BLEU
 
 from transformer_edu import load_corpus
@@ -20,7 +20,7 @@ from transformer_edu.translation._run import Run
 from transformer_edu.translation.loss import accumulate_gradients
 from transformer_edu.translation.metrics import sources_and_references
 
-QUICK = replace(PRESETS["quick"], bfloat16=False)  # throughput.py measures that, where the processor has it
+QUICK = replace(PRESETS["quick"], **LEFT_OUT)
 
 
 def as_in_quick(fields: str) -> dict[str, Any]:

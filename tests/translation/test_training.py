@@ -173,6 +173,20 @@ def test_muon_with_torchs_polynomial_equals_torchs_up_to_its_bfloat16(monkeypatc
     assert_close(ours, theirs, atol=0.005, rtol=0)
 
 
+@pytest.mark.parametrize("tied", [True, False])
+def test_without_gradients_only_the_weight_decays_move_the_parameters(tied):
+    model = Seq2SeqModel(9, 9, 8, 2, 1, 1, 16, tie_embeddings=tied)
+    before = {name: parameter.detach().clone() for name, parameter in model.named_parameters()}
+    for parameter in model.parameters():
+        parameter.grad = torch.zeros_like(parameter)
+    recipe = replace(PRESETS["quick"], learning_rate=0.1, weight_decay=1.0, embedding_decay=2.0)
+    for each in optimizer.make_optimizers(model, recipe):
+        each.step()
+    for name, parameter in model.named_parameters():
+        kept = 1.0 if parameter.dim() == 1 else 0.9 if name.startswith("transformer.") else 0.6
+        assert_close(parameter.detach(), kept * before[name], msg=name)
+
+
 def test_muon_keeps_the_directions_and_evens_out_their_strengths():
     torch.manual_seed(0)
     U, _, Vh = torch.linalg.svd(torch.randn(2, 6, 20), full_matrices=False)

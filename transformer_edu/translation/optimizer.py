@@ -24,13 +24,21 @@ def make_optimizers(
     if recipe.optimizer == "adam":
         return [torch.optim.Adam(model.parameters(), rate, betas=(0.9, 0.98), eps=1e-9)]
     matrices: list[Tensor] = []
+    tables: list[Tensor] = []
     others: list[Tensor] = []
     for name, parameter in model.named_parameters():
         # A table with a row for each token is no linear map between hidden vectors, which Muon is made for.
-        is_table = "embedding" in name or name.startswith("out.")
-        (matrices if parameter.dim() == 2 and not is_table else others).append(parameter)
-    adam = torch.optim.AdamW(others, 2 * rate, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
-    return [Muon(matrices, rate, weight_decay=recipe.weight_decay, bfloat16=bfloat16, workers=workers), adam]
+        if "embedding" in name or name == "out.weight":
+            # Resume files number the parameters of each optimizer, and without decay the tables are others.
+            (tables if recipe.embedding_decay else others).append(parameter)
+        else:
+            (matrices if parameter.dim() == 2 else others).append(parameter)
+    adam = partial(torch.optim.AdamW, lr=2 * rate, betas=(0.9, 0.98), fused=True)
+    return [
+        Muon(matrices, rate, weight_decay=recipe.weight_decay, bfloat16=bfloat16, workers=workers),
+        adam(others, weight_decay=0.0),
+        *([adam(tables, weight_decay=recipe.embedding_decay)] if tables else []),
+    ]
 
 
 class Muon(torch.optim.Optimizer):

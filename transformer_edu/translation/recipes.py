@@ -37,6 +37,7 @@ class Recipe:
     optimizer: Literal["muon", "adam"] = "muon"
     learning_rate: float = 3e-3
     weight_decay: float = 0.05  # of Muon's matrices
+    embedding_decay: float = 0.25  # the same for the token tables, which would grow and drown the positions
     warmup_steps: int = 60
     decay_share: float = 0.7  # the last part of the run, over which the rate falls to zero
     max_gradient_norm: float | None = 1.0
@@ -84,9 +85,10 @@ PRESETS = {
         batch_tokens=4000,
         learning_rate=2.5e-3,
         weight_decay=0.1,
+        embedding_decay=0.15,
         shortlist=1000,
         minutes=None,
-        steps=10_000,
+        steps=9000,
         save_as_float16=True,
     ),
     "classic": Recipe(
@@ -103,6 +105,7 @@ PRESETS = {
         batch_sentences=512,
         optimizer="adam",
         learning_rate=1e-4,
+        embedding_decay=0.0,
         warmup_steps=0,
         decay_share=0.0,
         max_gradient_norm=None,
@@ -117,12 +120,12 @@ PRESETS = {
 
 def stored_recipe(fields: dict[str, Any]) -> Recipe:
     """The recipe in a checkpoint. A field that it lacks gets the value that leaves its run as it was."""
-    return replace(Recipe(shortlist=None, bfloat16=False), **fields)
+    return replace(Recipe(shortlist=None, bfloat16=False, embedding_decay=0.0), **fields)
 
 
 def preset_for(name: str, arch: str) -> Recipe:
-    """A preset as it is for the Transformer; for a recurrent model, with two layers on each side."""
+    """A preset as it is for the Transformer; a recurrent model gets 2 + 2 layers and no embedding decay."""
     recipe = replace(PRESETS[name], arch=arch)
     if arch == "transformer":
         return recipe
-    return replace(recipe, num_encoder_layers=2, num_decoder_layers=2)
+    return replace(recipe, num_encoder_layers=2, num_decoder_layers=2, embedding_decay=0.0)
