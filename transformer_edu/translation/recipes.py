@@ -88,7 +88,7 @@ PRESETS = {
         embedding_decay=0.15,
         shortlist=1000,
         minutes=None,
-        steps=9000,
+        steps=5000,
         save_as_float16=True,
     ),
     "classic": Recipe(
