@@ -89,7 +89,7 @@ def test_a_stopped_run_loads_and_resumes_to_the_same_weights(arch, small_corpus,
 
 def test_presets_are_adapted_to_recurrent_models_only(arch):
     assert all(preset_for(name, "transformer") == recipe for name, recipe in PRESETS.items())
-    assert preset_for("quick", arch) == replace(PRESETS["quick"], arch=arch)
+    assert preset_for("quick", arch) == replace(PRESETS["quick"], arch=arch, embedding_decay=0.0)
     classic = preset_for("classic", arch)
     assert (classic.num_decoder_layers, classic.dropout, classic.learning_rate) == (2, 0.1, 1e-4)
 
