@@ -49,9 +49,7 @@ def against_ctranslate2(
         return [" ".join(next(french) for _ in each) for each in split]
 
     settings = product(engines, BATCH_TOKENS)
-    trials = median_seconds(
-        {each: partial(theirs, *each, list(dict(corpus.valid))) for each in settings}, rounds=1
-    )
+    trials = median_seconds({each: partial(theirs, *each, list(dict(corpus.valid))) for each in settings})
     fastest = min(trials, key=trials.__getitem__)
 
     rivals = {
@@ -60,7 +58,7 @@ def against_ctranslate2(
     }
     bleu = {name: round(corpus_bleu(translate, corpus.test), 1) for name, translate in rivals.items()}
     seconds = median_seconds(
-        {name: partial(translate, list(dict(corpus.test))) for name, translate in rivals.items()}
+        {name: partial(translate, list(dict(corpus.test))) for name, translate in rivals.items()}, rounds=5
     )
     return {
         "ctranslate2_setting": dict(zip(["threading", "batch_tokens"], fastest, strict=True)),
