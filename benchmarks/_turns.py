@@ -19,8 +19,15 @@ SECONDS_IN_A_TURN = 3
 SubwordTokenizer.train = cache(SubwordTokenizer.train)
 WordTokenizer.train = cache(WordTokenizer.train)
 
-# Of the architectures, only the Transformer would get these, and not every processor has bfloat16.
-LEFT_OUT: dict[str, Any] = {"bfloat16": False, "embedding_decay": 0.0}
+# Where these short runs differ from the quick preset. Only the Transformer would get the first two, and the
+# rest are tuned for it, in runs several times as long.
+PLAINER: dict[str, Any] = {
+    "bfloat16": False,
+    "embedding_decay": 0.0,
+    "vocab_size": 4000,
+    "weight_decay": 0.05,
+    "decay_share": 0.7,
+}
 
 
 class SharingRun(Run):
@@ -42,7 +49,7 @@ def train_in_turns(corpus: Corpus, recipes: dict[str, Recipe], seconds: float, s
     reuse_freed_memory()
     budget = {"minutes": seconds / 60, "steps": None, "epochs": None}
     runs = {
-        name: SharingRun(corpus, replace(recipe, **budget, **LEFT_OUT), seed, torch.device("cpu"), None)
+        name: SharingRun(corpus, replace(recipe, **budget), seed, torch.device("cpu"), None)
         for name, recipe in recipes.items()
     }
     for turn in range(1, math.ceil(seconds / SECONDS_IN_A_TURN) + 1):

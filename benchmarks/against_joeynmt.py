@@ -22,11 +22,11 @@ from _recording import DATA, record
 
 from transformer_edu import load_corpus
 from transformer_edu.model.special_ids import SPECIAL_TOKENS
-from transformer_edu.text import Corpus, SubwordTokenizer, Tokenizer
+from transformer_edu.text import Corpus, SubwordTokenizer
 from transformer_edu.translation import corpus_bleu
 from transformer_edu.translation._devices import respect_cpu_quota
-from transformer_edu.translation.recipes import PRESETS
 
+SUBWORDS = 4000  # fewer than ours: it scores the whole vocabulary at every step, so more would slow it down
 GRID = [
     # JoeyNMT counts padding among a batch's tokens.
     {"width": 128, "layers": 2, "layer_norm": norm, "learning_rate": rate, "batch_tokens": tokens}
@@ -39,7 +39,8 @@ GRID = [
 ]
 
 
-def run_joeynmt(python: Path, corpus: Corpus, tokenizer: Tokenizer, jobs: list[dict[str, Any]]) -> list[dict]:
+def run_joeynmt(python: Path, corpus: Corpus, jobs: list[dict[str, Any]]) -> list[dict]:
+    tokenizer = SubwordTokenizer.train((text for pair in corpus.train for text in pair), vocab_size=SUBWORDS)
     files = {
         "vocabulary.txt": tokenizer.vocabulary[len(SPECIAL_TOKENS) :],
         "test.en": sorted(dict(corpus.test), key=len),  # it batches in this order; it gets no references
@@ -63,13 +64,11 @@ def run_joeynmt(python: Path, corpus: Corpus, tokenizer: Tokenizer, jobs: list[d
 
 def tune(python: Path, corpus: Corpus, minutes: float) -> dict[str, Any]:
     """Each setting gets the same processor time on one thread, so other work matters little."""
-    sentences = (sentence for pair in corpus.train for sentence in pair)
-    tokenizer = SubwordTokenizer.train(sentences, vocab_size=PRESETS["quick"].vocab_size)
     job = {"seconds": 60 * minutes, "clock": "process_time", "threads": 1, "translate": False}
-    results = run_joeynmt(python, corpus, tokenizer, [job | {"setting": setting} for setting in GRID])
+    results = run_joeynmt(python, corpus, [job | {"setting": setting} for setting in GRID])
     return {
         "processor_minutes_each": minutes,
-        "vocabulary": len(tokenizer),
+        "vocabulary": SUBWORDS,
         "runs": [{"setting": setting} | result for setting, result in zip(GRID, results, strict=True)],
     }
 
@@ -85,7 +84,7 @@ def race(python: Path, corpus: Corpus, minutes: float) -> dict[str, Any]:
         "threads": torch.get_num_threads(),
         "translate": True,
     }
-    [theirs] = run_joeynmt(python, corpus, ours.source_tokenizer, [job | {"setting": setting}])
+    [theirs] = run_joeynmt(python, corpus, [job | {"setting": setting}])
     french = theirs.pop("translations")
 
     def bleu(translate: Any) -> dict[str, float]:
@@ -93,10 +92,13 @@ def race(python: Path, corpus: Corpus, minutes: float) -> dict[str, Any]:
 
     return {
         "threads": job["threads"],
-        "vocabulary": len(ours.source_tokenizer),
-        "joeynmt": {"minutes": minutes, "setting": setting, **theirs}
+        "joeynmt": {"minutes": minutes, "vocabulary": SUBWORDS, "setting": setting, **theirs}
         | bleu(lambda sources: [french[source] for source in sources]),
-        "ours": {"minutes": minutes / 4, "steps": ours.history.steps}
+        "ours": {
+            "minutes": minutes / 4,
+            "vocabulary": len(ours.source_tokenizer),
+            "steps": ours.history.steps,
+        }
         | bleu(partial(ours.translate, beam_size=4)),
     }
 

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 from _recording import record
-from _turns import train_in_turns
+from _turns import PLAINER, train_in_turns
 from sacrebleu import BLEU
 
 from transformer_edu import load_corpus
@@ -39,7 +39,8 @@ def one_round(
     if not (path := folder / f"{name}.json").exists():
         results = {}
         recipes = {
-            arch: replace(preset_for("quick", arch), learning_rate=rate) for arch, rate in rates.items()
+            arch: replace(preset_for("quick", arch), learning_rate=rate, **PLAINER)
+            for arch, rate in rates.items()
         }
         for arch, run in train_in_turns(corpus, recipes, seconds, seed).items():
             run.validate()

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from _recording import record
-from _turns import LEFT_OUT, SharingRun, train_in_turns
+from _turns import PLAINER, SharingRun, train_in_turns
 from sacrebleu import BLEU
 
 from transformer_edu import load_corpus
@@ -20,7 +20,7 @@ from transformer_edu.translation._run import Run
 from transformer_edu.translation.loss import accumulate_gradients
 from transformer_edu.translation.metrics import sources_and_references
 
-QUICK = replace(PRESETS["quick"], **LEFT_OUT)
+QUICK = replace(PRESETS["quick"], **PLAINER)
 
 
 def as_in_quick(fields: str) -> dict[str, Any]:
@@ -34,8 +34,8 @@ CHANGES = {
     ),
     "small batches, a higher rate on a schedule": {"learning_rate": 1.5e-3}
     | as_in_quick("batch_tokens batch_sentences warmup_steps decay_share max_gradient_norm"),
-    "subwords, tied embeddings": as_in_quick("tokenizer max_length casual_share"),
-    "Muon": as_in_quick("optimizer learning_rate"),
+    "subwords, tied embeddings": as_in_quick("tokenizer vocab_size max_length casual_share"),
+    "Muon": as_in_quick("optimizer learning_rate weight_decay"),
     "branches that start at zero": as_in_quick("start_branches_at_zero"),
     "a shortlist of tokens": as_in_quick("shortlist"),
 }

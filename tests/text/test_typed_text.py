@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from transformer_edu.text._lone_words import lone_words
@@ -33,6 +35,17 @@ def test_names_and_numbers_change_alike_on_both_sides():
         middle = source.removeprefix("I gave ").removesuffix(" cats.")
         assert target == f"J'ai donné à notre {middle} chats."
         assert middle[-1].isdigit()
+
+
+def test_made_up_numbers_often_repeat_a_digit():
+    numbers = [source for source, _ in vary([("12", "12")] * 1000, 0, 1, seed=0)]
+    assert sum(bool(re.search(r"([1-9])\1\1", number)) for number in numbers) > 80  # by chance, about 15
+
+
+def test_made_up_names_often_begin_like_a_sentence():
+    pairs = [("So then Tom came.", "Alors notre Tom vint.")] * 400
+    names = [source.split()[2] for source, _ in vary(pairs, 0, 1, seed=0)]
+    assert sum(name.startswith("So") for name in names) > 50
 
 
 def test_a_name_or_number_on_one_side_only_stays():

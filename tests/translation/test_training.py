@@ -9,9 +9,10 @@ import torch
 from torch.testing import assert_close
 
 from transformer_edu import Seq2SeqModel, Translator, load_corpus, train
-from transformer_edu.text import pad
+from transformer_edu.text import Corpus, SubwordTokenizer, pad
 from transformer_edu.translation import PRESETS, corpus_bleu, loss, optimizer, training
 from transformer_edu.translation._devices import choose_device, respect_cpu_quota
+from transformer_edu.translation._start import fresh_start
 
 
 @pytest.fixture
@@ -49,8 +50,33 @@ def test_a_budget_in_minutes_ends(run):
     assert history.steps in history.valid_losses
 
 
+def test_a_run_resumes_under_its_presets_name_after_the_preset_has_changed(
+    run, tiny_recipe, tmp_path, monkeypatch
+):
+    monkeypatch.setitem(PRESETS, "quick", tiny_recipe)
+    whole, out = run(preset="quick"), tmp_path / "model.safetensors"
+    run(preset="quick", out=out, on_step=lambda translator: translator.history.steps == 5)
+    monkeypatch.setitem(PRESETS, "quick", replace(tiny_recipe, decay_share=0.2, vocab_size=300))
+    with pytest.raises(ValueError, match="d_model 16, not 192"):
+        run(preset="best", out=out, resume=True)
+    assert_same_weights(run(preset="quick", out=out, resume=True), whole)
+
+
+@pytest.mark.parametrize(
+    ("pairs", "asked", "size"), [(9, 12_000, 4000), (60_000, 12_000, 6000), (60_000, 5000, 5000), (9, 90, 90)]
+)
+def test_only_a_large_corpus_gets_a_large_vocabulary(tiny_recipe, monkeypatch, pairs, asked, size):
+    sizes, learn = [], SubwordTokenizer.train
+    monkeypatch.setattr(
+        SubwordTokenizer, "train", lambda texts, vocab_size: sizes.append(vocab_size) or learn(texts[:9])
+    )
+    corpus = Corpus("one pair", [("One cat.", "Un chat.")] * pairs, [], [])
+    fresh_start(corpus, replace(tiny_recipe, vocab_size=asked), seed=0)
+    assert sizes == [size]
+
+
 def test_the_rate_warms_up_and_decays():
-    factors = [PRESETS["quick"].rate_factor(step, step / 1000) for step in (0, 29, 100, 300, 650, 1000)]
+    factors = [PRESETS["quick"].rate_factor(step, step / 1000) for step in (0, 29, 70, 100, 550, 1000)]
     assert factors == pytest.approx([1 / 60, 0.5, 1, 1, 0.5, 0])
     assert PRESETS["classic"].rate_factor(0, 0) == PRESETS["classic"].rate_factor(999, 0.999) == 1
 

@@ -13,6 +13,7 @@ from .corpus import Pair
 _CAPITALISED = re.compile(r"\b[A-Z][a-z]{2,}\b")
 _DIGITS = re.compile(r"\b\d+\b")
 _LETTERS = re.compile(r"\b[a-zé]{4,}\b")
+_OPENER = re.compile(r"[A-Z][a-z]{1,3} ")
 _PRONOUNS = {"He ": "Il ", "She ": "Elle "}
 _NUMBER_WORDS = dict(
     zip(
@@ -33,6 +34,8 @@ def vary(pairs: Sequence[Pair], casual_share: float, copy_share: float, seed: in
     varied = list(pairs)
     if copy_share:
         words = sorted({word for pair in pairs[::20] for word in _LETTERS.findall(" ".join(pair))})
+        # "Noah" begins like "No", which a model would rather translate: so many names must begin that way.
+        words += 10 * sorted({source.split()[0] for source, _ in pairs[::20] if _OPENER.match(source)})
         # A capital inside a sentence marks a name; "Impossible" at the start of both sides does not.
         names = {name for _, target in pairs for name in re.findall(r"(?<=[a-z] )[A-Z][a-z]{2,}\b", target)}
         for index, pair in enumerate(pairs):
@@ -52,7 +55,7 @@ def _swap_names(pair: Pair, names: set[str], words: list[str], rng: random.Rando
     for name in dict.fromkeys(_CAPITALISED.findall(pair[0])):
         if name in names:
             # Few sentences have a number, so now and then one takes a name's place.
-            new = _made_up_number(rng) if rng.random() < 0.08 else _made_up_name(words, rng)
+            new = _made_up_number(rng) if rng.random() < 0.15 else _made_up_name(words, rng)
             pair = _replace_on_both_sides(pair, name, name, new)
     source, target = pair
     for english, french in _PRONOUNS.items():
@@ -70,6 +73,8 @@ def _swap_numbers(pair: Pair, rng: random.Random) -> Pair:
 
 def _made_up_number(rng: random.Random) -> str:
     digits = str(rng.randrange(2, 10 ** rng.choice([1, 2, 2, 3, 3, 4, 4, 4, 5, 6, 7])))
+    if rng.random() < 0.3:  # a run of one digit is the hardest to copy: only positions tell how long it is
+        digits = "".join(digit * rng.choice([1, 1, 2, 2, 3]) for digit in digits[:4])
     if rng.random() < 0.1:
         digits += rng.choice(["0", "00", "000", f".{rng.randrange(100)}"])
     return digits

@@ -20,7 +20,9 @@ def fresh_start(corpus: Corpus, recipe: Recipe, seed: int) -> Checkpoint:
         source_tokenizer = WordTokenizer.train(sources, min_count=2, lowercase=True)
         target_tokenizer = WordTokenizer.train(targets, min_count=2, lowercase=True)
     else:
-        shared = SubwordTokenizer.train(sources + targets, vocab_size=recipe.vocab_size)
+        # More subwords make sentences shorter, but a small corpus would show each too seldom to learn it.
+        size = min(recipe.vocab_size, max(4000, len(corpus.train) // 10))
+        shared = SubwordTokenizer.train(sources + targets, vocab_size=size)
         source_tokenizer = target_tokenizer = shared
     is_transformer = recipe.arch == "transformer"
     sizes = recipe.nhead, recipe.num_encoder_layers, recipe.num_decoder_layers, recipe.dim_feedforward

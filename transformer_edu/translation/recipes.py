@@ -26,7 +26,7 @@ class Recipe:
     # "subword": one vocabulary of `vocab_size` for both languages, and tied embeddings.
     # "word": for each language, the lower-cased words seen at least twice.
     tokenizer: Literal["subword", "word"] = "subword"
-    vocab_size: int = 4000
+    vocab_size: int = 12_000  # at most; past 4,000 it takes ten training pairs for each
     max_length: int = 128  # tokens in a training sentence; the rest is cut off
     casual_share: float = 0.1  # of sources, retyped in lower case or with no final mark
     copy_share: float = 0.0  # of pairs with a name or a number, given another on both sides
@@ -36,10 +36,10 @@ class Recipe:
     batch_sentences: int | None = None
     optimizer: Literal["muon", "adam"] = "muon"
     learning_rate: float = 3e-3
-    weight_decay: float = 0.05  # of Muon's matrices
+    weight_decay: float = 0.1  # of Muon's matrices
     embedding_decay: float = 0.25  # the same for the token tables, which would grow and drown the positions
     warmup_steps: int = 60
-    decay_share: float = 0.7  # the last part of the run, over which the rate falls to zero
+    decay_share: float = 0.9  # the last part of the run, over which the rate falls to zero
     max_gradient_norm: float | None = 1.0
     start_branches_at_zero: bool = True  # each sublayer at first adds nothing to its residual
     shortlist: int | None = 500  # a step scores its batch's tokens and about this many more; None is all
@@ -80,11 +80,11 @@ PRESETS = {
         num_encoder_layers=3,
         dim_feedforward=576,
         dropout=0.1,
-        copy_share=0.5,
+        vocab_size=8000,
+        copy_share=0.6,
         lone_words=True,
         batch_tokens=4000,
         learning_rate=2.5e-3,
-        weight_decay=0.1,
         embedding_decay=0.15,
         shortlist=1000,
         minutes=None,

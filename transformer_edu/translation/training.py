@@ -121,6 +121,8 @@ def _choose_recipe(
         raise ValueError(f'There is no preset "{preset}". Choose from: {", ".join(PRESETS)}.')
     earlier = stored_recipe(saved.history.recipe) if saved else None
     recipe = preset or earlier or "quick"
+    if isinstance(recipe, str) and earlier and PRESETS[recipe].d_model == earlier.d_model:
+        recipe = earlier  # a preset's settings may have changed since the run began, but its width names it
     if isinstance(recipe, str):
         recipe = preset_for(recipe, arch or (earlier.arch if earlier else "transformer"))
     elif arch:
