@@ -13,29 +13,23 @@ def pretend_to_be(monkeypatch, name):
     monkeypatch.setattr(_products, "cpu_capabilities", lambda: {"cpu_name": name})
 
 
-@pytest.mark.parametrize("bias", [True, False])
 @pytest.mark.parametrize(
-    ("name", "dtype", "rerouted"),
-    [
-        ("AMD Ryzen", torch.float32, True),
-        ("AMD Ryzen", torch.float64, False),
-        ("Intel", torch.float32, False),
-    ],
+    ("name", "rows", "rerouted"), [("AMD Ryzen", 400, True), ("AMD Ryzen", 3, False), ("Intel", 400, False)]
 )
 @torch.no_grad()
-def test_a_linear_layer_gives_the_same_by_either_library(monkeypatch, bias, name, dtype, rerouted):
+def test_linear_layers_give_the_same_by_either_library(monkeypatch, name, rows, rerouted):
     pretend_to_be(monkeypatch, name)
     torch.manual_seed(0)
-    layer, X = nn.Linear(7, 5, bias, dtype=dtype), torch.randn(20, 3, 7, dtype=dtype)
-    with torch.profiler.profile() as profile, _products.fast_products(X):
-        output = layer(X.transpose(0, 1))
-    assert_close(output, layer(X.transpose(0, 1)))
+    layers, X = [nn.Linear(70, 500), nn.Linear(70, 9)], torch.randn(70, rows).T
+    with torch.profiler.profile() as profile:
+        output = _products.Product(*layers)(X)
+    assert_close(output, torch.cat([layer(X) for layer in layers], dim=1))
     assert any("_linear_pointwise" in event.name for event in profile.events()) == rerouted
 
 
 @pytest.mark.parametrize("beam_size", [1, 4])
 def test_the_translations_do_not_depend_on_the_processors_maker(monkeypatch, beam_size):
-    translator, sentences = Translator.load(), [source for source, _ in load_corpus("phrasebook").valid[:40]]
+    translator, sentences = Translator.load(), [source for source, _ in load_corpus("phrasebook").train[:260]]
     pretend_to_be(monkeypatch, "Intel")
     expected = translator.translate(sentences, beam_size)
     pretend_to_be(monkeypatch, "AMD Ryzen")

@@ -1,39 +1,29 @@
-"""Faster linear layers for translating large batches on AMD's processors.
+"""Faster linear layers for translating large batches.
 
 torch multiplies float32 matrices with Intel's MKL, which leaves much of an AMD processor unused. The other
 library inside torch, oneDNN, does not.
 """
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any
-
 import torch
-from torch import Tensor
-from torch.overrides import TorchFunctionMode
+from torch import Tensor, nn
+from torch.nn import functional as F
 
 from ._devices import cpu_capabilities
 
-_FEWEST_ROWS = 16  # oneDNN compiles a product for each shape that it meets, which fewer rows do not repay
+# oneDNN spends about a millisecond compiling each shape that it meets, which a smaller product does not repay.
+_FEWEST_MULTIPLICATIONS = 12_000_000
 
 
-def fast_products(batch: Tensor) -> AbstractContextManager[object]:
-    """It holds for the calling thread alone, and is only for work without gradients."""
-    on_amd = batch.is_cpu and "AMD" in cpu_capabilities().get("cpu_name", "")
-    worthwhile = on_amd and len(batch) >= _FEWEST_ROWS and torch.backends.mkldnn.is_available()
-    return _LinearByOneDnn() if worthwhile else nullcontext()
+class Product:
+    """Float32 linear layers that read the same input (rows, features), as one product. No gradients."""
 
+    def __init__(self, *layers: nn.Linear) -> None:
+        # Stored by columns, which both libraries would otherwise arrange at every call.
+        self.weight = torch.cat([layer.weight.T for layer in layers], dim=1).contiguous().T
+        self.bias = torch.cat([layer.bias for layer in layers])
+        self.on_amd = "AMD" in cpu_capabilities().get("cpu_name", "") and torch.backends.mkldnn.is_available()
 
-class _LinearByOneDnn(TorchFunctionMode):
-    def __torch_function__(
-        self,
-        func: Callable[..., Any],
-        types: object,
-        args: Sequence[Any] = (),
-        kwargs: dict[str, Any] | None = None,
-    ) -> Any:
-        if func is torch.nn.functional.linear and len(args) == 3:  # as `nn.Linear` calls it
-            X, weight, bias = args
-            if X.dtype == weight.dtype == torch.float32 and X.shape[:-1].numel() >= _FEWEST_ROWS:
-                return torch.ops.mkldnn._linear_pointwise(X, weight, bias, "none", [], "")
-        return func(*args, **(kwargs or {}))
+    def __call__(self, X: Tensor) -> Tensor:
+        if self.on_amd and len(X) * self.weight.numel() >= _FEWEST_MULTIPLICATIONS:
+            return torch.ops.mkldnn._linear_pointwise(X, self.weight, self.bias, "none", [], "")
+        return F.linear(X, self.weight, self.bias)

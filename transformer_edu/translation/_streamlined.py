@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..model import BOS_ID, EOS_ID, PAD_ID, UNK_ID, TranslationModel
+from ._products import Product
 from ._untouched import is_untouched
 
 _ENCODER_TOKENS = 512  # at a time, so that what one operation writes is still in the cache for the next
@@ -22,7 +23,7 @@ _ENCODER_TOKENS = 512  # at a time, so that what one operation writes is still i
 def streamline(model: TranslationModel) -> TranslationModel:
     """A faster stand-in for the searches, or `model` itself unless it is the package's Transformer untouched.
 
-    The stand-in copies some weights, so make one for each job. The model must be in evaluation mode.
+    The stand-in copies the weights, so make one for each job. The model must be in evaluation mode.
     """
     if not is_untouched(model):
         return model
@@ -35,17 +36,6 @@ def streamline(model: TranslationModel) -> TranslationModel:
 def _probe(model: Any) -> Tensor:
     state = model.start(torch.tensor([[UNK_ID, EOS_ID, PAD_ID], [UNK_ID, UNK_ID, EOS_ID]]))
     return torch.cat([model.step(torch.tensor([id_, id_]), state) for id_ in (BOS_ID, UNK_ID)])
-
-
-class _Joined:
-    """Linear layers that read the same input, as one product."""
-
-    def __init__(self, *layers: nn.Linear) -> None:
-        self.weight = torch.cat([layer.weight for layer in layers])
-        self.bias = torch.cat([layer.bias for layer in layers])
-
-    def __call__(self, X: Tensor) -> Tensor:
-        return F.linear(X, self.weight, self.bias)
 
 
 def _weighted_sums(table: Tensor, slots: Tensor, weights: Tensor) -> Tensor:
@@ -138,8 +128,8 @@ class _Layer:
 
     def __init__(self, layer: Any) -> None:
         own, (widen, _, _, narrow) = layer.self_attn.mha, layer.ffn.net
-        self.qkv, self.out = _Joined(own.q_proj, own.k_proj, own.v_proj), own.out_proj
-        self.widen, self.narrow = widen, narrow
+        self.qkv, self.out = Product(own.q_proj, own.k_proj, own.v_proj), Product(own.out_proj)
+        self.widen, self.narrow = Product(widen), Product(narrow)
         self.norms = [module for module in layer.modules() if isinstance(module, nn.LayerNorm)]
 
     def after_self_attention(self, X: Tensor, heads: Tensor) -> Tensor:
@@ -153,8 +143,8 @@ class _DecoderLayer(_Layer):
     def __init__(self, layer: Any) -> None:
         super().__init__(layer)
         cross = layer.cross_attn
-        self.cross_q, self.cross_kv = cross.q_proj, _Joined(cross.k_proj, cross.v_proj)
-        self.cross_out = cross.out_proj
+        self.cross_q, self.cross_kv = Product(cross.q_proj), Product(cross.k_proj, cross.v_proj)
+        self.cross_out = Product(cross.out_proj)
 
     def after_cross_attention(self, X: Tensor, heads: Tensor) -> Tensor:
         return self.norms[1](self.cross_out(heads).add_(X))
@@ -167,6 +157,7 @@ class _Streamlined:
         self.model, self.heads = model, model.arguments["nhead"]
         self.encoder = [_Layer(layer) for layer in model.transformer.encoder.layers]
         self.decoder = [_DecoderLayer(layer) for layer in model.transformer.decoder.layers]
+        self.out = Product(model.out)
 
     def start(self, src: Tensor) -> _State:
         """Ids (N, S), with <pad> only at their ends. Fastest when equal lengths are neighbours."""
@@ -182,7 +173,7 @@ class _Streamlined:
             X = layer.after_self_attention(X, state.target.attend(index, layer.qkv(X)))
             X = layer.after_cross_attention(X, state.source.attend(index, layer.cross_q(X)))
             X = layer.feed_forward(X)
-        return self.model.out(self.model.transformer.decoder.norm(X))
+        return self.out(self.model.transformer.decoder.norm(X))
 
     def _encode(self, ids: Tensor) -> Tensor:
         """Ids (N, S) give the memory (tokens, E). Sentences of one length attend together, with no mask."""

@@ -145,16 +145,14 @@ def beam_search(
     while len(sentence):
         length = prefixes.shape[1]  # of each hypothesis after this step, not counting <bos>
         logits = forbid_special_tokens(model.step(prefixes[:, -1], state))  # (rows, V)
+        log_probs = logits.log_softmax(dim=1)
         if on_step is not None:
-            on_step(prefixes[:, 1:], totals[:, None] + logits.log_softmax(dim=1))
+            on_step(prefixes[:, 1:], totals[:, None] + log_probs)
 
         # A sentence's K best extensions are among the K best of each of its rows.
         width = min(K, logits.shape[1])
-        best_logits, best_tokens = _likeliest(logits, width)  # (rows, width)
-        # log_softmax for these tokens alone, which spares a second table of (rows, V).
-        highest = best_logits[:, :1]
-        best_log_probs = best_logits - highest - logits.sub_(highest).exp_().sum(dim=1, keepdim=True).log()
-        extended = totals[:, None] + best_log_probs
+        _, best_tokens = _likeliest(logits, width)  # (rows, width)
+        extended = totals[:, None] + log_probs.gather(1, best_tokens)
         candidates = extended.new_full((N, K, width), -math.inf)
         candidates[sentence, place] = extended
         row_at = sentence.new_zeros(N, K)

@@ -16,7 +16,6 @@ from ..text import Tokenizer, pad
 from ..text._sentences import split_sentences
 from ..text.batches import group_by_length
 from ._devices import cpu_workers, evaluating, respect_cpu_quota, reuse_freed_memory, side_by_side
-from ._products import fast_products
 from ._streamlined import streamline
 from .checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from .history import History
@@ -107,12 +106,11 @@ class Translator:
 
         def translate_batch(group: list[int]) -> list[str]:
             source = self._to_model([sources[index] for index in group])
-            with fast_products(source):
-                if beam_size == 1:
-                    outputs = greedy_search(model, source, temperature=temperature, seed=seed)
-                else:
-                    beams = beam_search(model, source, beam_size, length_penalty=length_penalty)
-                    outputs = [hypotheses[0].ids for hypotheses in beams]
+            if beam_size == 1:
+                outputs = greedy_search(model, source, temperature=temperature, seed=seed)
+            else:
+                beams = beam_search(model, source, beam_size, length_penalty=length_penalty)
+                outputs = [hypotheses[0].ids for hypotheses in beams]
             return [self.target_tokenizer.decode(ids) for ids in outputs]
 
         with evaluating(self.model):
