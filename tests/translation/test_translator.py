@@ -96,6 +96,12 @@ def test_a_trace_can_be_forced_and_follows_one_sentence(translator):
         assert translator.trace(" ".join(SENTENCES)).source == SENTENCES[0]
 
 
+def test_the_shipped_weights_fit_the_model_that_learners_notebooks_build(translator):
+    result = Seq2SeqModel(4000, 4000, 192, 4, 3, 2, 576).load_state_dict(translator.model.state_dict())
+    assert not result.missing_keys
+    assert translator.model.arguments["nhead"] == 4
+
+
 def test_missing_references_do_not_cancel_the_brevity_penalty():
     pairs = [("a", "un deux trois quatre cinq six sept huit neuf dix"), ("b", "oui"), ("b", "si")]
     output = ["un deux trois quatre", "oui"]

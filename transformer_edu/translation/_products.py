@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from ._devices import cpu_capabilities
 
-# oneDNN spends about a millisecond compiling each shape that it meets, which a smaller product does not repay.
+# oneDNN spends a millisecond compiling each shape that it meets, which a smaller product does not repay.
 _FEWEST_MULTIPLICATIONS = 12_000_000
 
 
