@@ -88,7 +88,7 @@ PRESETS = {
         embedding_decay=0.15,
         shortlist=1000,
         minutes=None,
-        steps=5000,
+        steps=17_000,
         save_as_float16=True,
     ),
     "classic": Recipe(
