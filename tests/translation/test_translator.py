@@ -112,7 +112,7 @@ def test_missing_references_do_not_cancel_the_brevity_penalty():
 
 @pytest.mark.slow
 @pytest.mark.skipif("TRANSFORMER_EDU_DATA" not in os.environ, reason="TRANSFORMER_EDU_DATA is not set")
-def test_bleu_is_47_and_casual_typing_costs_at_most_3(translator):
+def test_bleu_is_51_and_casual_typing_costs_at_most_3(translator):
     corpus = load_corpus("tatoeba")
     assert translator.history.corpus_checksum == corpus.checksum
 
@@ -120,6 +120,6 @@ def test_bleu_is_47_and_casual_typing_costs_at_most_3(translator):
         return corpus_bleu(lambda sources: translator.translate(map(retype, sources)), corpus.test)
 
     tidy = bleu(str)
-    assert tidy >= 47
+    assert tidy >= 51
     assert bleu(lambda text: text.lower().rstrip(".!?")) >= tidy - 3
     assert bleu(str.upper) >= tidy - 3
