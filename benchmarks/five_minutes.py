@@ -1,6 +1,7 @@
 """What `transformer-edu train --corpus tatoeba --minutes 5` reaches, from nothing. Linux and macOS.
 
 python benchmarks/five_minutes.py [SEED ...]     default: 0 1 2
+python benchmarks/five_minutes.py --memory       one run, which renews only the recorded peak memory
 """
 
 import statistics
@@ -12,15 +13,23 @@ from _command_line import train_on_tatoeba
 from _memory import peak_bytes
 from _recording import record
 
-from transformer_edu import load_corpus
-from transformer_edu.translation import corpus_bleu
+from transformer_edu import Translator, load_corpus
+from transformer_edu.translation import corpus_bleu, recorded_scores
 
 MINUTES = 5
 SHORTER = 1.25, 2.5  # with the first seed, for the plot of BLEU against time
 
 
-def one_run(minutes: float, seed: int, test: list) -> dict[str, Any]:
-    translator, seconds = train_on_tatoeba(f"--minutes {minutes} --seed {seed} --device cpu")
+def train(minutes: float, seed: int) -> tuple[Translator, float]:
+    return train_on_tatoeba(f"--minutes {minutes} --seed {seed} --device cpu")
+
+
+def peak_memory() -> dict[str, float]:
+    """Of the runs so far. Linux starts a child's peak at its parent's, so score only after the last run."""
+    return {"peak_gigabytes": round(peak_bytes(of_children=True) / 1e9, 2)}
+
+
+def score(minutes: float, seed: int, translator: Translator, seconds: float, test: list) -> dict[str, Any]:
     return {
         "minutes": minutes,
         "seed": seed,
@@ -32,14 +41,18 @@ def one_run(minutes: float, seed: int, test: list) -> dict[str, Any]:
 
 
 def main(seeds: list[int]) -> None:
-    test = load_corpus("tatoeba").test
-    runs = [one_run(MINUTES, seed, test) for seed in seeds]
-    shorter = [one_run(minutes, seeds[0], test) for minutes in SHORTER]
-    peak = peak_bytes(of_children=True)
+    plan = [(MINUTES, seed) for seed in seeds] + [(minutes, seeds[0]) for minutes in SHORTER]
+    trained = [(minutes, seed, *train(minutes, seed)) for minutes, seed in plan]
+    peak, test = peak_memory(), load_corpus("tatoeba").test
+    scored = [score(*run, test) for run in trained]
+    runs, shorter = scored[: len(seeds)], scored[len(seeds) :]
     mean = round(statistics.fmean(run["bleu_beam_4"] for run in runs), 1)
-    results = {"runs": runs, "mean_bleu_beam_4": mean, "peak_gigabytes": round(peak / 1e9, 2)}
-    record("five_minutes", results | {"shorter_runs": shorter})
+    record("five_minutes", {"runs": runs, "mean_bleu_beam_4": mean, **peak, "shorter_runs": shorter})
 
 
 if __name__ == "__main__":
-    main([int(seed) for seed in sys.argv[1:]] or [0, 1, 2])
+    if sys.argv[1:] == ["--memory"]:
+        train(MINUTES, seed=0)
+        record("five_minutes", recorded_scores("five_minutes") | peak_memory())
+    else:
+        main([int(seed) for seed in sys.argv[1:]] or [0, 1, 2])
