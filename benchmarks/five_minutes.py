@@ -1,7 +1,6 @@
 """What `transformer-edu train --corpus tatoeba --minutes 5` reaches, from nothing. Linux and macOS.
 
 python benchmarks/five_minutes.py [SEED ...]     default: 0 1 2
-python benchmarks/five_minutes.py --memory       one run, which renews only the recorded peak memory
 """
 
 import statistics
@@ -14,7 +13,7 @@ from _memory import peak_bytes
 from _recording import record
 
 from transformer_edu import Translator, load_corpus
-from transformer_edu.translation import corpus_bleu, recorded_scores
+from transformer_edu.translation import corpus_bleu
 
 MINUTES = 5
 SHORTER = 1.25, 2.5  # with the first seed, for the plot of BLEU against time
@@ -51,8 +50,4 @@ def main(seeds: list[int]) -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["--memory"]:
-        train(MINUTES, seed=0)
-        record("five_minutes", recorded_scores("five_minutes") | peak_memory())
-    else:
-        main([int(seed) for seed in sys.argv[1:]] or [0, 1, 2])
+    main([int(seed) for seed in sys.argv[1:]] or [0, 1, 2])

@@ -3,6 +3,10 @@
 python benchmarks/throughput.py
 """
 
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -34,6 +38,16 @@ def products(matrix: torch.Tensor, threads: int) -> None:
         matrix @ matrix
 
 
+@contextmanager
+def one_core_taken() -> Iterator[None]:
+    """As on a laptop that is also doing something else."""
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as other_program:
+        try:
+            yield
+        finally:
+            other_program.kill()
+
+
 def measure() -> dict[str, Any]:
     cores, workers, corpus = torch.get_num_threads(), cpu_workers(), load_corpus("tatoeba")
     runs = {
@@ -56,6 +70,8 @@ def measure() -> dict[str, Any]:
     with FlopCounterMode(display=False) as counter:
         steps(runs["float32"], 1, 1)
     seconds = median_seconds(rivals, rounds=5)
+    with one_core_taken():
+        crowded = median_seconds({(kind, way): rivals[kind, way] for kind in runs for way in ways}, rounds=5)
     tokens = sum(target.numel() for _, target in runs["float32"].batches[:STEPS])
     results = {}
     for kind in runs:
@@ -64,6 +80,7 @@ def measure() -> dict[str, Any]:
             way: {
                 "target_tokens_a_second": round(tokens / seconds[kind, way]),
                 "share_of_peak": round(counter.get_total_flops() / seconds[kind, way] / peak, 2),
+                "with_one_core_taken": round(tokens / crowded[kind, way]),
             }
             for way in ways
         }

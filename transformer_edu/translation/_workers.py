@@ -1,7 +1,8 @@
 """Sharing a training step out among the cores.
 
-Left to itself torch shares out each operation, and ours are too small to keep two cores busy. A step is
-short, so unlike `side_by_side` this keeps its threads, and lets the caller work as one of them.
+Left to itself torch shares out each operation, whose threads then wait for the slowest. If another program
+holds a core, that happens hundreds of times in a step; workers wait for each other twice. A step is short,
+so unlike `side_by_side` this keeps its threads, and lets the caller work as one of them.
 """
 
 import os
