@@ -19,15 +19,6 @@ MINUTES = 5
 SHORTER = 1.25, 2.5  # with the first seed, for the plot of BLEU against time
 
 
-def train(minutes: float, seed: int) -> tuple[Translator, float]:
-    return train_on_tatoeba(f"--minutes {minutes} --seed {seed} --device cpu")
-
-
-def peak_memory() -> dict[str, float]:
-    """Of the runs so far. Linux starts a child's peak at its parent's, so score only after the last run."""
-    return {"peak_gigabytes": round(peak_bytes(of_children=True) / 1e9, 2)}
-
-
 def score(minutes: float, seed: int, translator: Translator, seconds: float, test: list) -> dict[str, Any]:
     return {
         "minutes": minutes,
@@ -41,12 +32,18 @@ def score(minutes: float, seed: int, translator: Translator, seconds: float, tes
 
 def main(seeds: list[int]) -> None:
     plan = [(MINUTES, seed) for seed in seeds] + [(minutes, seeds[0]) for minutes in SHORTER]
-    trained = [(minutes, seed, *train(minutes, seed)) for minutes, seed in plan]
-    peak, test = peak_memory(), load_corpus("tatoeba").test
+    trained = [
+        (minutes, seed, *train_on_tatoeba(f"--minutes {minutes} --seed {seed} --device cpu"))
+        for minutes, seed in plan
+    ]
+    # Linux starts a child's peak at its parent's, so score only after the last run.
+    peak = round(peak_bytes(of_children=True) / 1e9, 2)
+    test = load_corpus("tatoeba").test
     scored = [score(*run, test) for run in trained]
     runs, shorter = scored[: len(seeds)], scored[len(seeds) :]
     mean = round(statistics.fmean(run["bleu_beam_4"] for run in runs), 1)
-    record("five_minutes", {"runs": runs, "mean_bleu_beam_4": mean, **peak, "shorter_runs": shorter})
+    results = {"runs": runs, "mean_bleu_beam_4": mean, "peak_gigabytes": peak, "shorter_runs": shorter}
+    record("five_minutes", results)
 
 
 if __name__ == "__main__":
